@@ -35,11 +35,12 @@ const METHODS = { list: 'GET', create: 'POST', patch: 'PATCH', delete: 'DELETE' 
 const DRY_RUN = '?dryRun=All';
 const MOST_RESTARTS = 5;
 
-const itemSchema = z.custom<Item>((item) => typeof (item as Item | null)?.metadata?.name === 'string');
+/** No schema, since it runs for every object that is read or written. */
+const isItem = (item: unknown): item is Item => typeof (item as Item | null)?.metadata?.name === 'string';
 const pageSchema = z.object({
   kind: z.string().endsWith('List'),
   metadata: z.object({ continue: z.string().optional() }),
-  items: z.array(itemSchema).nullable(),
+  items: z.custom<Item[]>((items) => Array.isArray(items) && items.every(isItem)).nullable(),
 });
 
 /** The four verbs that a run uses. It reads by list alone, so it needs no `get`. */
@@ -72,12 +73,12 @@ export class Client {
       apiVersion: resource.apiVersion,
       ...object,
     });
-    return check(itemSchema, answer, resource).metadata;
+    return metadataIn(answer, resource);
   }
 
   async patch({ resource, namespace, name, dryRun }: Target, patch: object): Promise<Metadata> {
     const path = pathOf(resource, namespace, name) + (dryRun ? DRY_RUN : '');
-    return check(itemSchema, await this.call('patch', resource, path, METADATA, patch), resource).metadata;
+    return metadataIn(await this.call('patch', resource, path, METADATA, patch), resource);
   }
 
   async delete({ resource, namespace, name, dryRun }: Target, preconditions: object): Promise<void> {
@@ -141,9 +142,17 @@ function pathOf({ apiVersion, plural }: Resource, namespace?: string, name?: str
   return `/${apiVersion === 'v1' ? 'api' : 'apis'}/${segments.map(encodeURIComponent).join('/')}`;
 }
 
-function check<T>(schema: z.ZodType<T>, answer: unknown, { plural }: Resource): T {
+function check<T>(schema: z.ZodType<T>, answer: unknown, resource: Resource): T {
   const result = schema.safeParse(answer);
-  if (!result.success)
-    throw new Interruption(`The answer about ${plural} is not that of a Kubernetes API server`);
+  if (!result.success) throw strangeAnswer(resource);
   return result.data;
+}
+
+function metadataIn(answer: unknown, resource: Resource): Metadata {
+  if (!isItem(answer)) throw strangeAnswer(resource);
+  return answer.metadata;
+}
+
+function strangeAnswer({ plural }: Resource): Interruption {
+  return new Interruption(`The answer about ${plural} is not that of a Kubernetes API server`);
 }

@@ -75,6 +75,11 @@ export function roleOf({ roleRef, metadata }: KubeObject): string {
   return roleRef ? roleKey(roleRef, metadata.namespace) : '';
 }
 
+/** For two versions of one binding. */
+export function hasSameRole({ roleRef: a }: KubeObject, { roleRef: b }: KubeObject): boolean {
+  return a?.kind === b?.kind && a?.name === b?.name;
+}
+
 export function bindsTo(object: KubeObject | undefined, role: string): boolean {
   return object !== undefined && roleOf(object) === role;
 }
@@ -118,7 +123,10 @@ export function edited(map: StringMap | undefined, edits: Partial<StringMap> = {
 
 /** Requests leave out empty lists and maps rather than carry them. */
 export function unlessEmpty<T extends object>(collection: T | null | undefined): T | undefined {
-  return collection && Object.keys(collection).length > 0 ? collection : undefined;
+  if (!collection) return undefined;
+  return (Array.isArray(collection) ? collection : Object.keys(collection)).length > 0
+    ? collection
+    : undefined;
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {

@@ -41,6 +41,16 @@ export function subjectsOf(binding: KubeObject | undefined): ReadonlyMap<string,
   return keyed;
 }
 
+/** Whether the subjects are spelled alike and in the same order: the usual case, and far quicker to tell. */
+export function listsSameSubjects(
+  { subjects: a = [] }: KubeObject,
+  { subjects: b = [] }: KubeObject,
+): boolean {
+  const isAlike = ({ kind, name, namespace }: Subject, index: number): boolean =>
+    kind === b[index]?.kind && name === b[index].name && namespace === b[index].namespace;
+  return a.length === b.length && a.every(isAlike);
+}
+
 export type KeyedSubject = [key: string, subject: Subject];
 
 /** Makes no copy of the thousands that it passes over. */

@@ -2,6 +2,7 @@
 import { KINDS } from '../model/kinds.js';
 import {
   bindsTo,
+  hasSameRole,
   keyOf,
   objectKey,
   roleKey,
@@ -13,6 +14,7 @@ import { covers } from '../model/rules.js';
 import {
   isAccount,
   isClaimed,
+  listsSameSubjects,
   subjectKey,
   subjectsOf,
   subjectsWhere,
@@ -52,13 +54,16 @@ export function claimsOn(scope: Work, binding: KubeObject | undefined, goal: Goa
 
 /** The subjects that will be out of a live binding when the work is done. */
 export function departing(scope: Work, live: KubeObject, goal: Goal | undefined): KeyedSubject[] {
-  const subjects = subjectsOf(live);
   const goesWhole = goal
-    ? roleOf(goal.object) !== roleOf(live)
+    ? !hasSameRole(goal.object, live)
     : removalsOf(scope, live).some(({ only }) => !only);
-  if (goesWhole) return [...subjects];
+  if (goesWhole) return [...subjectsOf(live)];
+  if (goal && listsSameSubjects(goal.object, live)) return [];
   const wanted = subjectsOf(goal?.object);
-  const unwanted = subjectsWhere(subjects, (key, subject) => !wanted.has(key) && !goal?.keeps?.(subject));
+  const unwanted = subjectsWhere(
+    subjectsOf(live),
+    (key, subject) => !wanted.has(key) && !goal?.keeps?.(subject),
+  );
   if (unwanted.length === 0) return unwanted;
   const claims = claimsOn(scope, live, goal);
   return unwanted.filter(([key, subject]) => isClaimed(claims, key, subject));

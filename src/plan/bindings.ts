@@ -1,4 +1,5 @@
 import {
+  hasSameRole,
   keyOf,
   roleOf,
   unlessEmpty,
@@ -11,6 +12,7 @@ import {
   isAccount,
   isClaimed,
   keyedSubjects,
+  listsSameSubjects,
   patternKey,
   subjectsOf,
   subjectsWhere,
@@ -28,13 +30,20 @@ export function planBinding(scope: Scope, goal: Goal): void {
   const live = scope.draft.get(keyOf(goal.object));
   if (isGoing(scope, live)) return;
   if (!live) return writeBinding(scope, goal, undefined, {});
-  if (roleOf(live) !== roleOf(goal.object)) return planSwap(scope, goal, live);
+  if (!hasSameRole(live, goal.object)) return planSwap(scope, goal, live);
   const clearance = clear(
     scope,
     live,
     otherPolicyConflict(scope, live) ?? patternConflict(scope, goal, live),
   );
-  if (clearance) writeBinding(scope, goal, live, clearance);
+  if (!clearance) return;
+  if (scope.shared || !listsSameSubjects(live, goal.object))
+    return writeBinding(scope, goal, live, clearance);
+  // Nobody comes or goes, as in most namespaces of most runs.
+  const metadata = metadataFor(scope, goal, live, {
+    claims: goal.marked ? claimsOf(goal).sort() : undefined,
+  });
+  if (metadata !== live.metadata) scope.draft.put(goal.resource, { ...live, metadata }, clearance);
 }
 
 /** Taking on a pattern makes every account that fits it the policy's, to keep or to take out. */

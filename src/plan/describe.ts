@@ -1,4 +1,4 @@
-import { isRecord, unlessEmpty, type KubeObject, type StringMap } from '../model/objects.js';
+import { isRecord, unlessEmpty, type KubeObject, type Metadata, type StringMap } from '../model/objects.js';
 import { interned } from '../model/remembered.js';
 import { describeRule } from '../model/rules.js';
 import { subjectsOf } from '../model/subjects.js';
@@ -42,14 +42,29 @@ function pairs(map: StringMap = {}): string[] {
     .map((key) => `${key}=${map[key]}`);
 }
 
-const TRAITS: [keyof Traits, (object: KubeObject) => string[] | undefined][] = [
-  ['subjects', (object) => [...subjectsOf(object).keys()]],
-  ['rules', ({ rules }) => rules?.map(describeRule)],
-  ['labels', ({ metadata }) => pairs(metadata.labels)],
-  ['annotations', ({ metadata }) => pairs(metadata.annotations)],
-  ['owners', ({ metadata }) => metadata.ownerReferences?.map(({ kind, name }) => `${kind}/${name}`)],
-  ['finalizers', ({ metadata }) => metadata.finalizers],
+interface Trait {
+  name: keyof Traits;
+  /** The part of an object that it describes. */
+  of(object: KubeObject): unknown;
+  list(object: KubeObject): string[] | undefined;
+}
+
+const TRAITS: Trait[] = [
+  { name: 'subjects', of: ({ subjects }) => subjects, list: (object) => [...subjectsOf(object).keys()] },
+  { name: 'rules', of: ({ rules }) => rules, list: ({ rules }) => rules?.map(describeRule) },
+  inMetadata('labels', 'labels', pairs),
+  inMetadata('annotations', 'annotations', pairs),
+  inMetadata('owners', 'ownerReferences', (owners) => owners?.map(({ kind, name }) => `${kind}/${name}`)),
+  inMetadata('finalizers', 'finalizers', (finalizers) => finalizers),
 ];
+
+function inMetadata<Field extends keyof Metadata>(
+  name: keyof Traits,
+  field: Field,
+  list: (value: Metadata[Field]) => string[] | undefined,
+): Trait {
+  return { name, of: ({ metadata }) => metadata[field], list: ({ metadata }) => list(metadata[field]) };
+}
 
 export function describeChange(change: Change): ChangeReport {
   const { action, before, overrides } = change;
@@ -73,10 +88,12 @@ export function describeChange(change: Change): ChangeReport {
 function differences(before?: KubeObject, after?: KubeObject): { gained: Traits; lost: Traits } {
   const gained: Traits = {};
   const lost: Traits = {};
-  for (const [name, list] of TRAITS) {
-    const [had, has] = [before && list(before), after && list(after)];
-    note(gained, name, has, had);
-    note(lost, name, had, has);
+  for (const trait of TRAITS) {
+    if ((before && trait.of(before)) === (after && trait.of(after))) continue;
+    const had = before && trait.list(before);
+    const has = after && trait.list(after);
+    note(gained, trait.name, has, had);
+    note(lost, trait.name, had, has);
   }
   return { gained, lost };
 }
@@ -89,9 +106,10 @@ function note(traits: Traits, name: keyof Traits, items?: string[], except?: str
 }
 
 function fieldPaths(written: Record<string, unknown>): string[] {
-  return Object.entries(written)
-    .filter(([field, value]) => value !== undefined && !DESCRIBED.includes(field))
-    .flatMap(([field, value]) =>
-      isRecord(value) ? Object.keys(value).map((key) => `${field}.${key}`) : field,
-    );
+  return Object.keys(written)
+    .filter((field) => written[field] !== undefined && !DESCRIBED.includes(field))
+    .flatMap((field) => {
+      const value = written[field];
+      return isRecord(value) ? Object.keys(value).map((key) => `${field}.${key}`) : field;
+    });
 }

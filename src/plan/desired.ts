@@ -104,6 +104,8 @@ export interface Read {
   like?: KubeObject;
   /** Read only if a namespace wants it and the other reads have not found it there. */
   lazy?: boolean;
+  /** A role that a binding may refer to, and that the same part of the policy does not define. */
+  borrowed?: boolean;
 }
 
 /** Writes that come last, even if namespaces failed, but only once every shared grant is in place. */

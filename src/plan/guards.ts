@@ -1,4 +1,4 @@
-import { keyOf, roleOf, titleOf, type KubeObject } from '../model/objects.js';
+import { keyOf, objectKey, roleOf, titleOf, type KubeObject } from '../model/objects.js';
 import { count, Refusal, someOf, type Warning } from '../model/problems.js';
 import { wishesFor } from './namespace.js';
 import { planScope } from './plan-scope.js';
@@ -35,12 +35,17 @@ function strayCanaries({ options, live, tenants }: Situation): string[] {
 
 function missingRoles(situation: Situation): Warning[] {
   const { desired, live, tenants, sharedKeys } = situation;
+  const isThere = (role: string): boolean => live.get(role) !== undefined || sharedKeys.has(role);
+  const borrowed = desired.reads.filter(({ borrowed }) => borrowed);
+  // Where every namespace binds the same ClusterRoles, there is no need to ask each.
+  if (borrowed.every(({ resource, name, namespace }) => isThere(objectKey(resource.kind, name, namespace))))
+    return [];
+
   const bindingsByRole = new Map<string, string[]>();
   const check = (objects: KubeObject[]): void => {
     for (const binding of objects) {
       const role = roleOf(binding);
-      if (!role || live.get(role) || sharedKeys.has(role) || objects.some((each) => keyOf(each) === role))
-        continue;
+      if (!role || isThere(role) || objects.some((each) => keyOf(each) === role)) continue;
       if (localWish(situation, role)) continue;
       const title = `${binding.roleRef?.kind} ${binding.roleRef?.name}`;
       const bindings = bindingsByRole.get(title) ?? [];

@@ -27,38 +27,55 @@ export function metadataFor(
   const metadata = base?.metadata ?? { name: wanted.name, namespace: wanted.namespace };
   const recorded = recordOf(base, scope.policy);
   const ownerReferences = ownersFor(metadata.ownerReferences, goal.ownership, recorded.owner, facts);
+  let labels = merged(scope, goal, 'labels', metadata, recorded);
+  let annotations = merged(scope, goal, 'annotations', metadata, recorded);
+  if (goal.resource.part) {
+    const ownerUid = goal.ownership?.reference?.uid ?? recorded.owner;
+    const record = goal.marked
+      ? recordText({
+          subjects: unlessEmpty(facts.claims),
+          labels: ownKeys(scope, wanted.labels, recorded.labels),
+          annotations: ownKeys(scope, wanted.annotations, recorded.annotations),
+          owner: ownerReferences?.find(({ uid }) => uid === ownerUid)?.uid,
+          shared: (scope.shared && goal.resource.namespaced) || undefined,
+          standsInFor: goal.standsInFor,
+        })
+      : undefined;
+    labels = edited(labels, { [POLICY_LABEL]: goal.marked ? scope.policy : undefined });
+    annotations = edited(annotations, { [RECORD_ANNOTATION]: record });
+  }
+  const isAsItWas =
+    labels === metadata.labels &&
+    annotations === metadata.annotations &&
+    ownerReferences === metadata.ownerReferences;
+  return isAsItWas ? metadata : metadataFrom(metadata, { labels, annotations, ownerReferences });
+}
 
-  const merge = (field: 'labels' | 'annotations'): { map?: StringMap; ownKeys?: string[] } => {
-    const ownKeys = Object.keys(wanted[field] ?? {});
-    let map = edited(metadata[field], wanted[field]);
-    for (const key of recorded[field]?.filter((key) => !ownKeys.includes(key)) ?? []) {
-      if (scope.noRevoking) {
-        scope.draft.putOff('revocation', goal.object, scope.noRevoking);
-        ownKeys.push(key);
-      } else map = edited(map, { [key]: undefined });
-    }
-    return { map, ownKeys: unlessEmpty(ownKeys.sort()) };
-  };
-  const [labels, annotations] = [merge('labels'), merge('annotations')];
-  if (!goal.resource.part)
-    return metadataFrom(metadata, { labels: labels.map, annotations: annotations.map, ownerReferences });
+/** With the keys that the goal has, and without those that the policy put there and has dropped. */
+function merged(
+  scope: Scope,
+  { object }: Goal,
+  field: 'labels' | 'annotations',
+  metadata: Metadata,
+  recorded: AppliedRecord,
+): StringMap | undefined {
+  const wanted = object.metadata[field];
+  const map = edited(metadata[field], wanted);
+  const dropped = recorded[field]?.filter((key) => !Object.hasOwn(wanted ?? {}, key));
+  if (!dropped?.length) return map;
+  if (!scope.noRevoking) return edited(map, Object.fromEntries(dropped.map((key) => [key, undefined])));
+  scope.draft.putOff('revocation', object, scope.noRevoking);
+  return map;
+}
 
-  const ownerUid = goal.ownership?.reference?.uid ?? recorded.owner;
-  const record = goal.marked
-    ? recordText({
-        subjects: unlessEmpty(facts.claims),
-        labels: labels.ownKeys,
-        annotations: annotations.ownKeys,
-        owner: ownerReferences?.find(({ uid }) => uid === ownerUid)?.uid,
-        shared: (scope.shared && goal.resource.namespaced) || undefined,
-        standsInFor: goal.standsInFor,
-      })
-    : undefined;
-  return metadataFrom(metadata, {
-    labels: edited(labels.map, { [POLICY_LABEL]: goal.marked ? scope.policy : undefined }),
-    annotations: edited(annotations.map, { [RECORD_ANNOTATION]: record }),
-    ownerReferences,
-  });
+/** A dropped key stays on record for as long as it may not be taken away. */
+function ownKeys(
+  { noRevoking }: Scope,
+  wanted: StringMap = {},
+  recorded: string[] = [],
+): string[] | undefined {
+  const keys = Object.keys(wanted);
+  return unlessEmpty((noRevoking ? [...new Set([...keys, ...recorded])] : keys).sort());
 }
 
 /** What is left of the metadata when all that the policy put there is taken back. */

@@ -50,7 +50,8 @@ export function planNamespace(situation: Situation, tenant: Tenant): NamespacePl
 export function planLabels({ live }: Situation, tenant: Tenant, labels: StringMap): Plan {
   const draft = new Draft(live, tenant.givenUp);
   const namespace = live.get(keyOf(tenant.namespace));
-  if (namespace) draft.put(NAMESPACE, withLabels(namespace, edited(namespace.metadata.labels, labels)));
+  const after = edited(namespace?.metadata.labels, labels);
+  if (namespace && after !== namespace.metadata.labels) draft.put(NAMESPACE, withLabels(namespace, after));
   return draft.plan();
 }
 

@@ -70,7 +70,7 @@ export function readsFor({ present, absent }: Wishes, part: 'shared' | 'per-name
   const roles = present.flatMap(({ object }) => {
     const { roleRef, metadata } = object;
     return roleRef && !own.has(roleOf(object))
-      ? at(KINDS[roleRef.kind], roleRef.name, metadata.namespace)
+      ? { ...at(KINDS[roleRef.kind], roleRef.name, metadata.namespace), borrowed: true }
       : [];
   });
   return [...wanted, ...unwanted, ...roles];

@@ -1,5 +1,5 @@
 import type { Merge } from '../model/kinds.js';
-import { keyOf, type KubeObject } from '../model/objects.js';
+import { keyOf, type KubeObject, type Metadata } from '../model/objects.js';
 import { mergePatch } from './merge-patch.js';
 import { metadataFor } from './metadata.js';
 import { isGoing, type Goal, type Scope } from './scope.js';
@@ -21,11 +21,23 @@ export function planPlainObject(scope: Scope, goal: Goal): void {
   if (goal.optional && live?.metadata.deletionTimestamp) return;
   if (isGoing(scope, live)) return;
 
-  const after: KubeObject = { ...(live ?? goal.object), metadata: metadataFor(scope, goal, live) };
-  for (const [field, merge] of Object.entries(goal.resource.fields ?? {})) {
-    const wanted = goal.object[field];
-    if (live && wanted !== undefined) after[field] = MERGES[merge](live[field], wanted);
-  }
+  const metadata = metadataFor(scope, goal, live);
+  const after = live ? mergedInto(live, goal, metadata) : { ...goal.object, metadata };
+  if (after === live) return;
   if (!live || !scope.noChanging) scope.draft.put(goal.resource, after, { optional: goal.optional });
   else if (mergePatch(live, after)) scope.draft.putOff('grant', live, scope.noChanging);
+}
+
+/** Makes no copy if there is nothing to merge. */
+function mergedInto(
+  live: KubeObject,
+  { resource: { fields }, object }: Goal,
+  metadata: Metadata,
+): KubeObject {
+  let after = metadata === live.metadata ? live : { ...live, metadata };
+  for (const field in fields) {
+    if (object[field] === undefined) continue;
+    after = Object.assign({}, after, { [field]: MERGES[fields[field] as Merge](live[field], object[field]) });
+  }
+  return after;
 }

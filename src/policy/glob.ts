@@ -15,7 +15,7 @@ export function parseGlob(pattern: string): (name: string) => boolean {
         'Use lower-case letters, digits and "-", with *, ? and [a-c] as wildcards, one pattern to an entry.',
     );
   }
-  return (name) => fits(steps, name);
+  return pattern === STAR ? () => true : (name) => fits(steps, name);
 }
 
 /** The characters that a token stands for, or a star. */

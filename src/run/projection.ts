@@ -44,13 +44,17 @@ function narrowed(
 ): StringMap | undefined {
   if (!map || !likes) return map as StringMap | undefined;
   const isKept = (key: string): boolean => likes.some((like) => Object.hasOwn(within(like) ?? {}, key));
-  return unlessEmpty(filterKeys(map as StringMap, isKept));
+  return unlessEmpty(
+    Object.keys(map).every(isKept) ? (map as StringMap) : filterKeys(map as StringMap, isKept),
+  );
 }
 
 /** A selector may look at any label. */
 export function projectNamespace({ metadata }: Item, annotationKeys: string[]): KubeObject {
   const { name, uid, resourceVersion, labels, deletionTimestamp } = metadata;
-  const annotations = unlessEmpty(filterKeys(metadata.annotations, (key) => annotationKeys.includes(key)));
+  const annotations =
+    metadata.annotations &&
+    unlessEmpty(filterKeys(metadata.annotations, (key) => annotationKeys.includes(key)));
   return {
     kind: 'Namespace',
     metadata: { name, uid, resourceVersion, labels, annotations, deletionTimestamp },

@@ -91,10 +91,12 @@ export class Reader {
   private async readMissing(reads: Read[]): Promise<void> {
     if (reads.length === 0) return;
     const { desired, live } = this;
+    const kinds = new Set(reads.map(({ resource }) => resource.kind));
     const missing = new Set<string>();
     for (const namespace of live.namespaces().filter((each) => desired.selects(each))) {
       for (const { object } of desired.forNamespace(namespace, live).present) {
-        if (!live.get(keyOf(object))) missing.add(objectKey(object.kind, object.metadata.name));
+        if (kinds.has(object.kind) && !live.get(keyOf(object)))
+          missing.add(objectKey(object.kind, object.metadata.name));
       }
     }
     const needed = reads.filter(({ resource, name }) => missing.has(objectKey(resource.kind, name)));
