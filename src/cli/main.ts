@@ -7,15 +7,15 @@ import { printableLines } from '../report/text.js';
 import type { ExitCode } from '../run/events.js';
 import type { ApplyOptions } from '../run/options.js';
 import { run } from '../run/run.js';
-import { tuneEngine } from './engine.js';
+import { engineTuner } from './engine.js';
 import { observersFor } from './observers.js';
 import { parseCommandLine, type Invocation } from './parse.js';
-import { renderPermissions } from './permissions.js';
 
 export async function main(args: string[]): Promise<ExitCode> {
   try {
     const invocation = parseCommandLine(args, process.env);
     if (invocation.command !== 'permissions') return await runAndReport(invocation);
+    const { renderPermissions } = await import('./permissions.js');
     await print(process.stdout, await renderPermissions(invocation));
     return 0;
   } catch (error) {
@@ -30,11 +30,14 @@ async function runAndReport(invocation: Invocation): Promise<ExitCode> {
   const applies = given.dryRun === 'server' ? 'dry-run' : 'apply';
   const command = invocation.command === 'diff' ? 'diff' : applies;
   const observers = await observersFor(command, given);
-  tuneEngine();
+  const tuneEngine = engineTuner();
   const report = await run(command, {
     ...optionsFrom(invocation),
     signal: stopSignal(),
-    onEvent: observers.onEvent,
+    onEvent: (event) => {
+      observers.onEvent(event);
+      tuneEngine(event);
+    },
   });
 
   const { terminationLog } = given;
