@@ -5,4 +5,4 @@ import { main } from './main.js';
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
 // Exits at once: a credential plugin or an open standard input would keep the process alive.
-process.exit(await main(process.argv.slice(2)));
+void main(process.argv.slice(2)).then((exitCode) => process.exit(exitCode));

@@ -1,11 +1,12 @@
 // The package's index would bring its whole generated API into the bundle.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+// client-node has loaded this parser already.
+import { CORE_SCHEMA, load, YAMLException } from 'js-yaml';
 import { existsSync, readFileSync } from 'node:fs';
 import type { RequestOptions } from 'node:http';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { urlToHttpOptions } from 'node:url';
-import { parse, YAMLParseError } from 'yaml';
 import { messageOf, Refusal } from '../model/problems.js';
 import { credentialsOf, type Credentials } from './credentials.js';
 
@@ -54,9 +55,9 @@ function findConfig(kubeconfig: string | undefined): KubeConfig {
 
 function readConfig(file: string): KubeConfig {
   try {
-    const raw = parse(readFileSync(file, 'utf8'), { logLevel: 'error' }) as TokenFiles | null;
+    const raw = load(readFileSync(file, 'utf8'), { schema: CORE_SCHEMA }) as TokenFiles | null | undefined;
     const config = new KubeConfig();
-    if (raw === null) return config;
+    if (!raw) return config;
     config.loadFromString(JSON.stringify(raw));
     config.makePathsAbsolute(dirname(file));
     // client-node ignores tokenFile.
@@ -74,8 +75,8 @@ function readConfig(file: string): KubeConfig {
 
 /** The parser's messages quote the file, and so perhaps a token. */
 function withoutSource(error: unknown): string {
-  if (error instanceof YAMLParseError) return `line ${error.linePos?.[0].line} is not valid YAML`;
-  return error instanceof ReferenceError ? 'it has an alias with no anchor' : messageOf(error);
+  if (!(error instanceof YAMLException)) return messageOf(error);
+  return error.mark ? `line ${error.mark.line + 1} is not valid YAML` : 'it has more than one document';
 }
 
 /** As in kubectl, the first file that has a name wins: lookups take the first match. */

@@ -79,7 +79,7 @@ const kubectl: Contender = async (lab, target) => {
 
 const library: Contender = async (lab, target) => {
   const account = await lab.cluster.accountFor(PRESET);
-  const index = new URL('index.js', pathToFileURL(BIN)).href;
+  const index = new URL('../index.js', pathToFileURL(BIN)).href;
   return {
     argv: [...(await bundled(lab, 'library')), account.kubeconfig, JSON.stringify(target), index],
     account,

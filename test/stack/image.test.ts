@@ -1,6 +1,6 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { cpSync, mkdirSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { BIN, condaPrefix, launch, numbered } from '../cluster/index.js';
@@ -60,7 +60,7 @@ beforeAll(async () => {
   await buildBase();
   const context = join(scratch.path, 'context');
   mkdirSync(context);
-  cpSync(BIN, join(context, 'dist/bin.js'));
+  cpSync(dirname(BIN), join(context, 'dist/command'), { recursive: true });
   for (const file of ['.containerignore', 'job/Containerfile']) cpSync(join(ROOT, file), join(context, file));
   const containerfile = join(context, 'job/Containerfile');
   await buildah(
@@ -93,14 +93,15 @@ const inImage: Runtime = (pod, output) => {
 
 const { cluster, kubelet, helm } = useJobCluster({ runtime: inImage });
 
-test('the image adds one file to its base, and runs as a numeric user that is not root', async () => {
+test('the image adds only the command to its base, and runs as a numeric user that is not root', async () => {
   async function filesOf(image: string) {
     const root = await buildah('mount', await buildah('from', '--pull-never', image));
     return readdirSync(root, { recursive: true, encoding: 'utf8' });
   }
   const inBase = await filesOf(BASE);
-  expect((await filesOf(IMAGE)).filter((file) => !inBase.includes(file))).toEqual([
-    basename(config.Entrypoint[1]),
+  expect((await filesOf(IMAGE)).filter((file) => !inBase.includes(file)).sort()).toEqual([
+    'rbac-upgrade',
+    ...readdirSync(dirname(BIN)).map((file) => `rbac-upgrade/${file}`),
   ]);
   expect(config.User).toMatch(/^[1-9]\d*:\d+$/);
   const facts = (...flags: string[]) =>

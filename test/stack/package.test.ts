@@ -115,7 +115,7 @@ describe.each([
     const installed = join(project, 'node_modules/rbac-upgrade');
     const values = { image: { repository: IMAGE }, targetVersion: 'v1' };
     expect(await render(values, { chart: join(installed, 'job/chart') })).toEqual(await render(values));
-    for (const file of ['job/Containerfile', 'job/manifests/kustomization.yaml', 'dist/bin.js']) {
+    for (const file of ['job/Containerfile', 'job/manifests/kustomization.yaml', 'dist/command/bin.cjs']) {
       expect(existsSync(join(installed, file)), file).toBe(true);
     }
   });
