@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { ApiError } from '../kube/api-error.js';
 import type { Client, Query } from '../kube/client.js';
 import { KINDS, NAMESPACE, type Kind } from '../model/kinds.js';
@@ -9,6 +10,8 @@ import { needsMetadataOnly, project, projectNamespace, type Likeness } from './p
 
 /** The server scans a whole resource for each list by name, so past this many one list of all is cheaper. */
 const MOST_LISTS_BY_NAME = 4;
+/** A list across namespaces is heavy for the server, and one more at once takes one more connection. */
+const MOST_WIDE_LISTS_AT_ONCE = 5;
 
 /** Lists a custom resource, which has no objects where the cluster does not serve it. */
 export async function listCustom(client: Client, resource: Kind, query: Query): Promise<KubeObject[]> {
@@ -26,6 +29,7 @@ export async function listCustom(client: Client, resource: Kind, query: Query): 
 /** Fills `live` with what the policy needs to know, by a few lists. */
 export class Reader {
   private readonly likes = new Map<string, KubeObject[]>();
+  private readonly wideLists = pLimit(MOST_WIDE_LISTS_AT_ONCE);
 
   constructor(
     private readonly client: Client,
@@ -110,8 +114,8 @@ export class Reader {
   }
 
   private async fillEverywhere(resource: Kind, query: Query, names?: Set<string>): Promise<void> {
-    const places = this.canary.length > 0 ? this.canary : [undefined];
-    await Promise.all(places.map((namespace) => this.fill(resource, { ...query, namespace }, names)));
+    if (this.canary.length === 0) return this.wideLists(() => this.fill(resource, query, names));
+    await Promise.all(this.canary.map((namespace) => this.fill(resource, { ...query, namespace }, names)));
   }
 
   private fill(resource: Kind, query: Query, names?: Set<string>): Promise<void> {
