@@ -1,6 +1,7 @@
 import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import type { User } from '@kubernetes/client-node/dist/config_types.js';
 import type { Agent, RequestOptions } from 'node:https';
-import { createSecureContext } from 'node:tls';
+import { checkServerIdentity, createSecureContext } from 'node:tls';
 import { messageOf, Refusal } from '../model/problems.js';
 
 export interface Credentials {
@@ -15,14 +16,14 @@ export interface Credentials {
 const SHORTEST_SECRET = 8;
 
 /** Reads the files and runs the plugin of the current context. What could never be sent is refused here. */
-export async function credentialsOf(config: KubeConfig): Promise<Credentials> {
+export async function credentialsOf(config: KubeConfig, host: string): Promise<Credentials> {
   const refusal = (reason: string): Refusal =>
     new Refusal(`Cannot load the credentials of the context ${config.currentContext}: ${reason}`);
 
   const headers: Record<string, string> = {};
   const options: RequestOptions = { headers };
   await config.applyToHTTPSOptions(options).catch((error: unknown) => {
-    throw refusal(whyNotLoaded(error, !!config.getCurrentUser()?.exec));
+    throw refusal(whyNotLoaded(error, config.getCurrentUser()));
   });
 
   const { auth } = options;
@@ -40,6 +41,11 @@ export async function credentialsOf(config: KubeConfig): Promise<Credentials> {
     throw refusal(`its client certificate and key are not a pair in PEM form (${messageOf(error)})`);
   }
 
+  // The SOCKS agent drops an IP address, and Node would then take a certificate for localhost.
+  if (config.getCurrentCluster()?.proxyUrl?.startsWith('socks'))
+    agent.options.checkServerIdentity = (_, certificate) =>
+      checkServerIdentity(options.servername || host, certificate);
+
   const secrets = [headers.Authorization?.replace(/^\w+ +/, ''), auth?.replace(/^.*?:/, '')];
   return {
     agent,
@@ -54,10 +60,13 @@ function parseCertificatesOnce(agent: Agent): void {
   agent.options = { ...rest, secureContext: createSecureContext({ ca, cert, key }) };
 }
 
-function whyNotLoaded(error: unknown, hasPlugin: boolean): string {
+function whyNotLoaded(error: unknown, user: User | null): string {
+  // client-node 1.4 fails in this way whenever it tries to refresh one.
+  if (error instanceof TypeError && (user?.authProvider as { name?: string } | undefined)?.name === 'oidc')
+    return 'its OIDC token has expired. Any kubectl command refreshes it';
   // These quote what the plugin printed, or the field's value.
   if (error instanceof SyntaxError || error instanceof TypeError)
-    return hasPlugin
+    return user?.exec
       ? 'its plugin did not print an ExecCredential'
       : 'a field of its user or cluster is not text';
   return messageOf(error).trim() || 'its plugin failed without a message';

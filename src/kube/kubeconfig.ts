@@ -33,7 +33,12 @@ export async function connect({ kubeconfig, context }: ClusterChoice): Promise<C
   const server = serverOf(config);
   const { protocol, hostname, port } = urlToHttpOptions(server);
   const address = { protocol, hostname, port, prefix: server.pathname.replace(/\/$/, '') };
-  return { server, address, context: config.currentContext, ...(await credentialsOf(config)) };
+  return {
+    server,
+    address,
+    context: config.currentContext,
+    ...(await credentialsOf(config, hostname ?? '')),
+  };
 }
 
 function findConfig(kubeconfig: string | undefined): KubeConfig {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { type AddressInfo, connect } from 'node:net';
+import { type AddressInfo, connect, createServer as createSocketServer } from 'node:net';
 import { pipeline } from 'node:stream';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { numbered, startProxy, useCluster } from '../cluster/index.js';
@@ -80,6 +80,69 @@ describe('a run', () => {
     expect(logins.length).toBeLessThanOrEqual(4);
   });
 
+  test("goes through a SOCKS proxy, and checks the server's certificate against its address", async () => {
+    let tunnels = 0;
+    const proxy = createSocketServer(async (client) => {
+      // SOCKS5 with no login: a greeting and a request, each granted.
+      for (const answer of [
+        [5, 0],
+        [5, 0, 0, 1, 0, 0, 0, 0, 0, 0],
+      ]) {
+        await once(client, 'data');
+        client.write(Buffer.from(answer));
+      }
+      tunnels++;
+      pipeline(client, connect(Number(new URL(cluster.url).port), '127.0.0.1'), client, () => {});
+    });
+    await once(proxy.listen(0, '127.0.0.1'), 'listening');
+    cluster.onStop(() => proxy.close());
+    const address = `socks5://127.0.0.1:${(proxy.address() as AddressInfo).port}`;
+
+    const user = { token: await tokenOfJob() };
+    // The proxy leads to the test cluster whatever is asked of it.
+    const elsewhere = cluster.url.replace('127.0.0.1', '127.0.0.2');
+
+    const misled = await applyWith(kubeconfig(user, { 'proxy-url': address, server: elsewhere }));
+    const { code } = await applyWith(kubeconfig(user, { 'proxy-url': address }));
+
+    expect(misled).toMatchObject({ code: 2, stderr: expect.stringContaining('IP: 127.0.0.2 is not in') });
+    expect(code).toBe(0);
+    expect(await boundIn(cluster, 'ci-nodes')).toEqual(TEAMS);
+    expect(tunnels).toBeGreaterThan(0);
+  });
+
+  test("takes its token from an auth-provider's command", async () => {
+    const printed = cluster.writeFile('printed', JSON.stringify({ login: { token: await tokenOfJob() } }));
+    const config = {
+      'cmd-path': '/bin/cat',
+      'cmd-args': printed,
+      'token-key': '{.login.token}',
+      'expiry-key': '{.login.expiry}',
+    };
+
+    const { code } = await applyWith(kubeconfig({ 'auth-provider': { name: 'gcp', config } }));
+
+    expect(code).toBe(0);
+    expect(await boundIn(cluster, 'ci-nodes')).toEqual(TEAMS);
+  });
+
+  test('reads a kubeconfig as Windows saves it, whose context is named like a date', async () => {
+    const lines = [
+      '---',
+      `clusters: [{name: test, cluster: {server: "${cluster.url}", certificate-authority-data: ${btoa(cluster.ca)}}}]`,
+      `users: [{name: job, user: {token: ${await tokenOfJob()}}}]`,
+      'contexts:',
+      '- name: 2027-01-04',
+      '  context: {cluster: test, user: job}',
+    ];
+    const file = cluster.writeFile('kubeconfig', `\uFEFF${lines.join('\r\n')}\r\n`);
+
+    const { code } = await applyWith(file, '--context', '2027-01-04');
+
+    expect(code).toBe(0);
+    expect(await boundIn(cluster, 'ci-nodes')).toEqual(TEAMS);
+  });
+
   test('keeps its token out of the log, the report and the metrics, even where an answer quotes it', async () => {
     const token = await tokenOfJob();
     const statuses = [401, 429, 502];
@@ -117,11 +180,26 @@ describe('one message, with no stack trace and no secret, is all that comes of',
   }
   const saved = (text: string) => cluster.writeFile('kubeconfig', text);
   const token = SECRET;
+  function expiredOidc() {
+    const config = {
+      'id-token': `e30.${Buffer.from('{"exp":1}').toString('base64url')}.${SECRET}`,
+      'refresh-token': SECRET,
+      'client-id': 'job',
+      'idp-issuer-url': cluster.url,
+    };
+    return { 'auth-provider': { name: 'oidc', config } };
+  }
 
   test.concurrent.each<[string, () => string, RegExp]>([
     ['a missing kubeconfig', () => `${cluster.directory}/nowhere`, /Cannot read the kubeconfig.*ENOENT/],
     ['an empty one', () => saved(''), /no current context/],
     ['broken YAML', () => saved(`users:\n- user: {token: ${SECRET}\n  x: [`), /line \d is not valid YAML/],
+    [
+      'an alias with no anchor',
+      () => saved(`users:\n- user: {token: *${SECRET}}`),
+      /line 2 is not valid YAML/,
+    ],
+    ['two documents', () => saved(`users: []\n---\ntoken: ${SECRET}`), /more than one document/],
     ['a server that is no URL', () => kubeconfig({ token }, { server: `${SECRET}:6443` }), /is not a URL/],
     [
       'plain HTTP',
@@ -142,6 +220,7 @@ describe('one message, with no stack trace and no secret, is all that comes of',
     ['a token of two lines', () => kubeconfig({ token: `${SECRET}\n${SECRET}` }), /has a line break/],
     ['a missing token file', () => kubeconfig({ tokenFile: 'nowhere' }), /credentials.*ENOENT/],
     ['a key that is no key', () => kubeconfig({ 'client-key-data': btoa(SECRET) }), /not a pair in PEM/],
+    ['an OIDC token that has expired', () => kubeconfig(expiredOidc()), /OIDC token has expired/],
     ['a plugin that fails', () => kubeconfig(plugin('exit 1')), /plugin failed/],
     ['a plugin that prints a bare token', () => kubeconfig(plugin(`echo ${SECRET}`)), /an ExecCredential/],
     ['a plugin that prints other JSON', () => kubeconfig(plugin('echo {}')), /an ExecCredential/],
