@@ -23,6 +23,8 @@ export interface Target {
   name: string;
   namespace?: string;
   dryRun?: boolean;
+  /** Trims the answer to a patch. That is more work for the server, so it is for objects that may be large. */
+  metadataOnly?: boolean;
 }
 
 /** An item of a list has no `kind` of its own. */
@@ -69,16 +71,17 @@ export class Client {
 
   async create({ resource, namespace, dryRun }: Target, object: object): Promise<Metadata> {
     const path = pathOf(resource, namespace) + (dryRun ? DRY_RUN : '');
-    const answer = await this.call('create', resource, path, METADATA, {
+    const answer = await this.call('create', resource, path, JSON_TYPE, {
       apiVersion: resource.apiVersion,
       ...object,
     });
     return metadataIn(answer, resource);
   }
 
-  async patch({ resource, namespace, name, dryRun }: Target, patch: object): Promise<Metadata> {
+  async patch({ resource, namespace, name, dryRun, metadataOnly }: Target, patch: object): Promise<Metadata> {
     const path = pathOf(resource, namespace, name) + (dryRun ? DRY_RUN : '');
-    return metadataIn(await this.call('patch', resource, path, METADATA, patch), resource);
+    const accept = metadataOnly ? METADATA : JSON_TYPE;
+    return metadataIn(await this.call('patch', resource, path, accept, patch), resource);
   }
 
   async delete({ resource, namespace, name, dryRun }: Target, preconditions: object): Promise<void> {

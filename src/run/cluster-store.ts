@@ -57,7 +57,8 @@ export class ClusterStore implements Store {
   private async send(change: Change, before: Metadata | undefined): Promise<Metadata | undefined> {
     const { resource } = change;
     const { name, namespace } = targetOf(change).metadata;
-    const target = { resource, name, namespace, dryRun: this.dryRun };
+    // An account or ConfigMap may hold any amount of other people's data.
+    const target = { resource, name, namespace, dryRun: this.dryRun, metadataOnly: 'fields' in resource };
     const { uid, resourceVersion } = before ?? {};
     if (change.action === 'create') return this.client.create(target, change.after);
     if (change.action === 'delete') return void (await this.client.delete(target, { uid, resourceVersion }));

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { register } from 'prom-client';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { apply, collectMetrics, diff, permissions, RunError } from '../../src/index.js';
-import { numbered, useCluster } from '../cluster/index.js';
+import { numbered, startProxy, useCluster } from '../cluster/index.js';
 import { inspect, TENANT, V1, V2 } from './support/policies.js';
 
 const cluster = useCluster();
@@ -40,6 +40,21 @@ describe('the command', () => {
     const again = await cluster.run(tekton('v1', '-o', 'json'));
     expect(again).toMatchObject({ code: 0, writes: [], report: { namespaces: { unchanged: 1200 } } });
     expect(again.requests.length).toBeLessThan(50);
+  });
+
+  test('mends a CA bundle without fetching what was injected into it', async () => {
+    const bundle = ['ConfigMap', 'config-trusted-cabundle', 'default'] as const;
+    await cluster.run(tekton('v1'));
+    await cluster.patch(...bundle, { metadata: { labels: null }, data: { 'ca-bundle.crt': 'injected' } });
+    const answers: unknown[] = [];
+    const via = await startProxy(cluster, async ({ forward }) => void answers.push((await forward()).body));
+
+    const { code, writes } = await cluster.run(tekton('v1'), { via });
+
+    expect({ code, writes }).toMatchObject({ code: 0, writes: [{ verb: 'patch', name: bundle[1] }] });
+    expect(JSON.stringify(answers)).toContain(bundle[1]);
+    expect(JSON.stringify(answers)).not.toContain('injected');
+    expect((await cluster.get(...bundle)).data).toEqual({ 'ca-bundle.crt': 'injected' });
   });
 
   test('in a pod, logs JSON whose length does not grow with the objects, and writes its files', async () => {
