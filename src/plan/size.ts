@@ -13,8 +13,11 @@ export function storedSize({ metadata, roleRef, subjects = [] }: KubeObject): nu
 }
 
 function subjectSize({ kind, apiGroup = '', name, namespace = '' }: Subject): number {
-  const fields = [kind, apiGroup, name, namespace].map((text) => fieldSize(Buffer.byteLength(text)));
-  return fieldSize(fields.reduce((a, b) => a + b));
+  return fieldSize(textSize(kind) + textSize(apiGroup) + textSize(name) + textSize(namespace));
+}
+
+function textSize(text: string): number {
+  return fieldSize(Buffer.byteLength(text));
 }
 
 /** A tag, a varint length and the content. */

@@ -9,7 +9,9 @@ import type { ControlPlane } from './control-plane.js';
 import { isWrite, parseIfJson } from './http.js';
 import { launch, type LaunchOptions } from './processes.js';
 
-export const BIN = resolve(process.env.TEST_BIN || resolve(import.meta.dirname, '../../dist/command/bin.cjs'));
+export const BIN = resolve(
+  process.env.TEST_BIN || resolve(import.meta.dirname, '../../dist/command/bin.cjs'),
+);
 
 const REFUSED = 2;
 

@@ -95,6 +95,7 @@ describe('the guards', () => {
   const strangers = binding('ClusterRoleBinding/all', 'ClusterRole/view', [account('runner', 'other')]);
 
   it.each([
+    ['a Role that a namespace lacks', local('Role/theirs'), 'Role theirs neither exists'],
     ['a role that does not exist', local('ClusterRole/typo'), 'ClusterRole typo neither exists'],
     ["one tenant's account", local('ClusterRole/view', account('ci', 'team-b')), 'would hand team-b'],
     ['a shared namespace that is missing', policyOf([manifest('typo/ServiceAccount/ci')]), 'does not exist'],
