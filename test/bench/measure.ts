@@ -13,6 +13,8 @@ export interface Measurement {
   /** From launch until the server has the first request. */
   startupSeconds: number;
   cpuSeconds: number;
+  /** Of the API server and etcd together, meanwhile. */
+  serverCpuSeconds: number;
   peakMiB: number;
   requests: number;
   writes: number;
@@ -33,6 +35,15 @@ function parseUsage(report: string) {
   };
 }
 
+/** Only Linux tells. The 14th and 15th fields are user and system time, in hundredths. */
+function serverCpuSeconds({ serverPids }: Cluster) {
+  if (process.platform !== 'linux') return NaN;
+  const times = serverPids.flatMap((pid) =>
+    readFileSync(`/proc/${pid}/stat`, 'utf8').split(' ').slice(13, 15),
+  );
+  return times.reduce((sum, time) => sum + Number(time), 0) / 100;
+}
+
 /** Runs a whole process and tells what it cost. */
 export async function measure(
   cluster: Cluster,
@@ -42,9 +53,11 @@ export async function measure(
   const [program, ...args] = existsSync(TIME) ? [TIME, ...DIALECT.flags, '-o', usageFile, ...argv] : argv;
   const recorded = account && cluster.recordRequests(account);
 
+  const serverCpuBefore = serverCpuSeconds(cluster);
   const launchedAt = Date.now();
   const { code, stdout, stderr } = await launch(program, args, { env: { HOME: cluster.directory } }).done;
   const endedAt = Date.now();
+  const serverCpuAfter = serverCpuSeconds(cluster);
   if (code !== exitCode) {
     throw new Error(`${argv.join(' ')} exited with ${code}\n${stderr.slice(-2000)}${stdout.slice(-2000)}`);
   }
@@ -54,6 +67,7 @@ export async function measure(
     seconds: (endedAt - launchedAt) / 1000,
     startupSeconds: (requests[0]?.receivedAt - launchedAt) / 1000,
     ...parseUsage(readFileSync(usageFile, 'utf8')),
+    serverCpuSeconds: serverCpuAfter - serverCpuBefore,
     requests: requests.length,
     writes: requests.filter(({ verb, uri }) => isWrite(verb, uri)).length,
   };

@@ -19,6 +19,7 @@ const COLUMNS: Record<string, Column> = {
     figure(afterStartup(result) / afterStartup(rival('floor')), 2),
   'ms per namespace': ({ seconds, namespaces }) => figure((1000 * seconds) / namespaces, 2),
   'CPU s': ({ cpuSeconds }) => figure(cpuSeconds, 2),
+  'Server CPU s': ({ serverCpuSeconds }) => figure(serverCpuSeconds, 2),
   'Peak MiB': ({ peakMiB }) => figure(peakMiB, 0),
   Requests: ({ requests }) => figure(requests, 0),
   Writes: ({ writes }) => figure(writes, 0),

@@ -155,6 +155,7 @@ export async function startControlPlane({ apiServerFlags = [], durable = false }
     return {
       url,
       etcdUrl,
+      serverPids: servers.map(({ child }) => child.pid!),
       binaries,
       directory: scratch.path,
       auditLog: inScratch('audit.log'),
