@@ -7,7 +7,7 @@ import { printableLines } from '../report/text.js';
 import type { ExitCode } from '../run/events.js';
 import type { ApplyOptions } from '../run/options.js';
 import { run } from '../run/run.js';
-import { engineTuner } from './engine.js';
+import { tuneEngine } from './engine.js';
 import { observersFor } from './observers.js';
 import { parseCommandLine, type Invocation } from './parse.js';
 
@@ -30,7 +30,6 @@ async function runAndReport(invocation: Invocation): Promise<ExitCode> {
   const applies = given.dryRun === 'server' ? 'dry-run' : 'apply';
   const command = invocation.command === 'diff' ? 'diff' : applies;
   const observers = await observersFor(command, given);
-  const tuneEngine = engineTuner();
   const report = await run(command, {
     ...optionsFrom(invocation),
     signal: stopSignal(),
