@@ -101,7 +101,12 @@ test('the image adds only the command to its base, and runs as a numeric user th
   const inBase = await filesOf(BASE);
   expect((await filesOf(IMAGE)).filter((file) => !inBase.includes(file)).sort()).toEqual([
     'rbac-upgrade',
-    ...readdirSync(dirname(BIN)).map((file) => `rbac-upgrade/${file}`),
+    'rbac-upgrade/bin.cjs',
+    'rbac-upgrade/jsonpath-plus.cjs',
+    'rbac-upgrade/openid-client.cjs',
+    'rbac-upgrade/prom-client.cjs',
+    'rbac-upgrade/socks-proxy-agent.cjs',
+    'rbac-upgrade/yaml.cjs',
   ]);
   expect(config.User).toMatch(/^[1-9]\d*:\d+$/);
   const facts = (...flags: string[]) =>
